@@ -48,9 +48,12 @@ def run_training(files: DataFiles, options: TrainingOptions, folder: Path, auc: 
         for stop in stops:
             trainer.train(until=stop)
             if process.rank == 0 and not (_is_assessed(record) and (folder / MODEL).exists()):
-                _keep_if_best(checkpoint, files, folder, auc, _untouched_model(checkpoint, options))
+                validations = record["validations"]
+                untouched = _untouched_model(checkpoint, options)
+                validations.append(_keep_if_best(checkpoint, files, folder, auc, untouched))
                 if options.progress(record) >= 1 and options.start and files.held_out:
-                    _keep_if_best(averaged_with_start(checkpoint, options), files, folder, auc)
+                    averaged = averaged_with_start(checkpoint, options)
+                    validations.append(_keep_if_best(averaged, files, folder, auc))
                 trainer.save()
         if process.rank == 0:
             _summarise(record["validations"], folder / MODEL)
@@ -107,7 +110,8 @@ def _untouched_model(checkpoint: Checkpoint, options: TrainingOptions) -> Path |
 
 def _keep_if_best(
     checkpoint: Checkpoint, files: DataFiles, folder: Path, auc: Auc, exported: Path | None = None
-) -> None:
+) -> dict[str, Any]:
+    """Make it the folder's model unless that scored higher, and return the entry for the record."""
     record = checkpoint.record
     with TemporaryDirectory(prefix=".", dir=folder) as scratch:
         candidate = Path(scratch) / MODEL
@@ -126,8 +130,7 @@ def _keep_if_best(
             kept = best is None or score >= best["auc"] or not (folder / MODEL).exists()
         if kept:
             candidate.replace(folder / MODEL)
-    validation = {"steps": record["steps"], "averaged": record.get("averaged", False), "auc": score}
-    record["validations"].append(validation | {"kept": kept})
+    return {"steps": record["steps"], "averaged": record.get("averaged", False), "auc": score, "kept": kept}
 
 
 def _stage(record: dict[str, Any]) -> str:

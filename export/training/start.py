@@ -48,10 +48,7 @@ def new_run(options: TrainingOptions) -> Checkpoint:
 
 
 def averaged_with_start(checkpoint: Checkpoint, options: TrainingOptions) -> Checkpoint:
-    """Halfway between the starting weights and the trained ones, which forgets less (Wortsman et al.).
-
-    It shares the record's list of validations.
-    """
+    """Halfway between the starting weights and the trained ones, which forgets less (Wortsman et al.)."""
     network = new_run(options).network
     trained = checkpoint.network.state_dict()
     for name, value in network.state_dict().items():

@@ -66,6 +66,7 @@ class Crossings:
                 continue
             for_a, for_b = _as_good(sightings[a], second, chosen[a]), _as_good(sightings[b], first, chosen[b])
             if for_a and for_b:
+                for_a.rival_cost = for_b.rival_cost = 0.0  # each was taken for the other's object
                 chosen[a], chosen[b] = for_a, for_b
                 targets[a].exchange_places(targets[b])
 
@@ -79,6 +80,5 @@ def _as_good(sightings: list[Sighting], box: Box, chosen: Sighting) -> Sighting 
     for sighting in sightings:
         alike = sighting.peak.logit > chosen.peak.logit - tuning.ALIKE_MARGIN
         if alike and iou(sighting.peak.box, box) > tuning.RIVAL_IOU:
-            sighting.rival_cost = 0.0
             return sighting
     return None

@@ -85,10 +85,9 @@ class RealtimeTracker:
                     sightings[slot] += more
 
         chosen = assign(sightings)
-        if len(targets) > 1:
-            pairs = {(min(slot, key), max(slot, key)) for slot, keys in neighbours.items() for key in keys}
-            self._crossings.note(targets, pairs, interval.steps)
-            self._crossings.untangle(targets, sightings, chosen)
+        pairs = {(min(slot, key), max(slot, key)) for slot, keys in neighbours.items() for key in keys}
+        self._crossings.note(targets, pairs, interval.steps)
+        self._crossings.untangle(targets, sightings, chosen)
         results = {
             slot: target.finish(chosen.get(slot), interval, others[slot]) for slot, target in targets.items()
         }
